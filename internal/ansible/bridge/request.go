@@ -148,10 +148,9 @@ func interpreters(d *description, installed *python.Installation, site Site) ([]
 	return commands, nil
 }
 
-// A tree is the answer of the functions in trees.py.
+// A tree is the answer of the functions in trees.py, which attach its zip file.
 type tree struct {
 	Hash, Folder, Entry string
-	Zip                 []byte
 	// Needs are the collections that its files mention.
 	Needs []string
 }
@@ -159,7 +158,7 @@ type tree struct {
 func (m *Module) addTrees(ctx context.Context, c Caller, name string, q *pymodule.Request) error {
 	var needs []string
 	offer := func(function string, args map[string]string, roles []string) (*tree, pymodule.Tree, error) {
-		t, err := python.Cached[*tree](ctx, m.ansible, python.Request{Function: function, Args: args, Roles: roles})
+		t, zip, err := python.CachedWithBytes[*tree](ctx, m.ansible, python.Request{Function: function, Args: args, Roles: roles})
 		if err != nil {
 			return nil, pymodule.Tree{}, err
 		}
@@ -168,7 +167,7 @@ func (m *Module) addTrees(ctx context.Context, c Caller, name string, q *pymodul
 				needs = append(needs, collection)
 			}
 		}
-		ref := c.Offer(func([]byte) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(t.Zip)), nil })
+		ref := c.Offer(func([]byte) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(zip)), nil })
 		return t, pymodule.Tree{Hash: t.Hash, Folder: t.Folder, Ref: ref}, nil
 	}
 	own, offered, err := offer("trees.module", map[string]string{"name": name}, m.query.Roles)

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -23,42 +24,50 @@ import (
 // files that it names with protocol.depends_on. While those stay the same, later runs start no
 // Python for it. Within a run it is asked once, and callers share the value.
 func Cached[T any](ctx context.Context, a *Ansible, r Request) (T, error) {
+	value, _, err := CachedWithBytes[T](ctx, a, r)
+	return value, err
+}
+
+// CachedWithBytes also gives what the function passed to protocol.attach.
+func CachedWithBytes[T any](ctx context.Context, a *Ansible, r Request) (T, []byte, error) {
 	type key string
 	type outcome struct {
-		value T
-		err   error
+		value    T
+		attached []byte
+		err      error
 	}
 	args, err := Encode(r.Args)
 	if err != nil {
-		return *new(T), err
+		return *new(T), nil, err
 	}
 	name := fmt.Sprintf("%s %s %q", r.Function, args, a.Folders(r.Roles))
 	o, err := module.Cached(&a.once, key(name), func() (o outcome, _ error) {
-		var text JSON
-		if text, o.err = a.recall(ctx, name, r); o.err == nil {
-			o.err = text.Decode(&o.value)
+		var e entry
+		if e, o.err = a.recall(ctx, name, r); o.err == nil {
+			o.attached, o.err = e.attached, e.Value.Decode(&o.value)
 		}
 		return o, ctx.Err()
 	})
-	return o.value, errors.Join(err, o.err)
+	return o.value, o.attached, errors.Join(err, o.err)
 }
 
-func (a *Ansible) recall(ctx context.Context, name string, r Request) (JSON, error) {
+func (a *Ansible) recall(ctx context.Context, name string, r Request) (entry, error) {
 	python, err := a.interpreter(ctx)
 	if err != nil {
-		return "", err
+		return entry{}, err
 	}
 	file := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q %s", a.cache.surroundings(), python, a.planDir, name)))
-	if value, ok := a.cache.load(file); ok {
-		return value, nil
+	if e, ok := a.cache.load(file); ok {
+		return e, nil
 	}
-	var paths []string
+	var told notes
 	began := time.Now()
-	value, err := a.do(ctx, r, func(more []string) { paths = append(paths, more...) })
+	value, err := a.do(ctx, r, &told)
+	e := entry{Value: value, Size: len(told.attached), attached: told.attached}
 	if err == nil {
-		a.cache.store(file, value, paths, began)
+		a.cache.store(file, e, told.depends, began)
 	}
-	return value, err
+	return e, err
 }
 
 // A cache keeps answers on disk. One that cannot be read or written only costs time.
@@ -69,9 +78,13 @@ type cache struct {
 	pruned       sync.Once
 }
 
+// An entry is stored as a line of JSON, and then the attached bytes.
 type entry struct {
 	Stamps map[string]string
 	Value  JSON
+	// Size is that of the bytes. It tells a file that a crash has cut short.
+	Size     int
+	attached []byte
 }
 
 func newCache() *cache {
@@ -107,11 +120,11 @@ func surroundings() string {
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
-func (c *cache) load(file string) (JSON, bool) {
+func (c *cache) load(file string) (e entry, ok bool) {
 	data, err := os.ReadFile(filepath.Join(c.dir, file))
-	var e entry
-	if c.dir == "" || err != nil || json.Unmarshal(data, &e) != nil {
-		return "", false
+	data, e.attached, _ = bytes.Cut(data, []byte("\n"))
+	if c.dir == "" || err != nil || json.Unmarshal(data, &e) != nil || e.Size != len(e.attached) {
+		return e, false
 	}
 	for path, then := range e.Stamps {
 		now, known := c.stamps.Load(path)
@@ -120,17 +133,17 @@ func (c *cache) load(file string) (JSON, bool) {
 			c.stamps.Store(path, now)
 		}
 		if now != then {
-			return "", false
+			return e, false
 		}
 	}
-	return e.Value, true
+	return e, true
 }
 
 // clockTick is the most by which a file's time may lag behind the clock.
 const clockTick = 20 * time.Millisecond
 
-func (c *cache) store(file string, value JSON, paths []string, began time.Time) {
-	e := entry{map[string]string{}, value}
+func (c *cache) store(file string, e entry, paths []string, began time.Time) {
+	e.Stamps = map[string]string{}
 	for _, path := range paths {
 		var changed time.Time
 		// Python may have read what was there before.
@@ -147,7 +160,7 @@ func (c *cache) store(file string, value JSON, paths []string, began time.Time) 
 	if err != nil {
 		return
 	}
-	_, err = temp.Write(data)
+	_, err = temp.Write(slices.Concat(data, []byte("\n"), e.attached))
 	if errors.Join(err, temp.Close()) != nil || os.Rename(temp.Name(), filepath.Join(c.dir, file)) != nil {
 		_ = os.Remove(temp.Name())
 	}

@@ -99,14 +99,14 @@ func (a *Ansible) Close() error {
 
 // Do runs a request. If ctx ends, so do its process and those that it started.
 func (a *Ansible) Do(ctx context.Context, r Request) (JSON, error) {
-	return a.do(ctx, r, func([]string) {})
+	return a.do(ctx, r, &notes{})
 }
 
 // longTurn is how long a request may keep others waiting. After that it is taken to be
 // waiting itself: for a network, or for a request that its Answer function made.
 const longTurn = 250 * time.Millisecond
 
-func (a *Ansible) do(ctx context.Context, r Request, depends func(paths []string)) (JSON, error) {
+func (a *Ansible) do(ctx context.Context, r Request, told *notes) (JSON, error) {
 	server, err := a.server(ctx)
 	if err != nil {
 		return "", err
@@ -131,7 +131,7 @@ func (a *Ansible) do(ctx context.Context, r Request, depends func(paths []string
 			return "", err
 		}
 	}
-	value, err := w.do(ctx, r, depends)
+	value, err := w.do(ctx, r, told)
 	if r.Alone || w.spoilt {
 		w.close()
 	} else {

@@ -34,7 +34,7 @@ func newWorker(ctx context.Context, server *forkserver.Server, folders []string)
 	}
 	w := &worker{server: server, child: child, conn: near, lines: bufio.NewScanner(near), folders: folders}
 	w.lines.Buffer(nil, bounded.Limit)
-	if _, err := w.do(ctx, Request{Function: "search.add_folders", Args: map[string]any{"paths": folders}}, nil); err != nil {
+	if _, err := w.do(ctx, Request{Function: "search.add_folders", Args: map[string]any{"paths": folders}}, &notes{}); err != nil {
 		w.close()
 		return nil, err
 	}
@@ -57,7 +57,13 @@ func (w *worker) send(word string, v any) error {
 	return err
 }
 
-func (w *worker) do(ctx context.Context, r Request, depends func(paths []string)) (JSON, error) {
+// notes are what a function tells besides its value.
+type notes struct {
+	depends  []string
+	attached []byte
+}
+
+func (w *worker) do(ctx context.Context, r Request, told *notes) (JSON, error) {
 	w.spoilt = true
 	spare := context.AfterFunc(ctx, func() { _ = w.conn.Close() })
 	defer spare()
@@ -84,7 +90,9 @@ func (w *worker) do(ctx context.Context, r Request, depends func(paths []string)
 		case "depends":
 			var paths []string
 			err = payload.Decode(&paths)
-			depends(paths)
+			told.depends = append(told.depends, paths...)
+		case "attached":
+			err = payload.Decode(&told.attached)
 		default:
 			err = w.answer(r, word, payload)
 		}

@@ -1,5 +1,6 @@
 """The helper's end of its socket. Each message is a line: a word, a space and JSON."""
 
+import base64
 import json
 import os
 import socket
@@ -47,6 +48,11 @@ def depends_on(*paths: str) -> None:
     They need not exist.
     """
     send("depends", [os.path.abspath(path) for path in paths])
+
+
+def attach(data: bytes) -> None:
+    """Adds bytes to the answer, which the cache can then give back without decoding them."""
+    send("attached", base64.b64encode(data).decode())
 
 
 def explain(error: BaseException) -> str:

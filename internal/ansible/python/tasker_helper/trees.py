@@ -1,6 +1,5 @@
 """Packs what a host needs to run a module: the module's own file, and whole module_utils folders."""
 
-import base64
 import hashlib
 import io
 import os
@@ -14,6 +13,7 @@ COLLECTION_IMPORT = re.compile(rb"\bansible_collections\.(\w+\.\w+)\.plugins\b")
 
 
 def packed(files: dict[str, bytes], folder: str = "") -> dict[str, Any]:
+    """Describes the files, and attaches them as a zip file."""
     digest, archive = hashlib.sha256(), io.BytesIO()
     with zipfile.ZipFile(archive, "w") as out:
         for name, content in sorted(files.items()):
@@ -21,13 +21,12 @@ def packed(files: dict[str, bytes], folder: str = "") -> dict[str, Any]:
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100700 << 16
             out.writestr(entry, content, zipfile.ZIP_DEFLATED)
-    needs = {name.decode() for content in files.values() for name in COLLECTION_IMPORT.findall(content)}
-    return {
-        "hash": digest.hexdigest()[:32],
-        "zip": base64.b64encode(archive.getvalue()).decode(),
-        "folder": folder,
-        "needs": sorted(needs),
-    }
+    protocol.attach(archive.getvalue())
+    return {"hash": digest.hexdigest()[:32], "folder": folder, "needs": mentioned_collections(files)}
+
+
+def mentioned_collections(files: dict[str, bytes]) -> list[str]:
+    return sorted({name.decode() for content in files.values() for name in COLLECTION_IMPORT.findall(content)})
 
 
 def add_packages(files: dict[str, bytes]) -> None:
@@ -107,7 +106,7 @@ def core() -> dict[str, Any]:
     for source in reversed(module_utils_loader._get_paths(subdirs=False)):
         if source != own:
             read_folder(files, source, folder)
-    needs = packed(files)["needs"]
+    needs = mentioned_collections(files)
     overlay, files = files, {}
     read_folder(files, own, folder)
     files.update(overlay)
