@@ -288,7 +288,7 @@ func (o *callDebts) updateDebts(a *attempt, entries []*entry) error {
 // need makes sure that the ledger has what earlier runs left with the login user, and with the user of a route.
 func (d *debtor) need(as *route) error {
 	if !d.host.ledger.listed[store{account: as.account}] {
-		lane, err := d.host.routes.lane(as)
+		lane, err := d.host.routes.lane(as, nil)
 		if err == nil {
 			err = d.load(as.account, lane)
 		}

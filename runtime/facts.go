@@ -224,7 +224,7 @@ func (f *factFinder) gather(route *route, only string) (*starlark.Dict, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := route.link.connect(h.context())
+	client, err := route.connect(h.context(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/tasker/tasker/internal/ansible/vars"
 	"github.com/tasker/tasker/internal/connect/transport"
 	"github.com/tasker/tasker/internal/host/agent"
+	"github.com/tasker/tasker/internal/host/pymodule"
 	"github.com/tasker/tasker/internal/host/wire"
 	"github.com/tasker/tasker/internal/py"
 )
@@ -167,8 +169,18 @@ func (c *connectionVars) truth(name string, otherwise bool) bool {
 	return truth
 }
 
-// lane returns this host's lane along a route.
-func (rt *router) lane(r *route) (*agent.Lane, error) {
+// connect gives the route's connection. If that takes a login, the new agent gets ready for the request, which may be nil.
+func (r *route) connect(ctx context.Context, request any) (*agent.Client, error) {
+	w := agent.WarmUp{Become: r.become}
+	if q, ok := request.(*pymodule.Request); ok && q.Style == pymodule.Python {
+		w.Step = pymodule.StepName
+		w.Request, _ = wire.Marshal(q.Starter()) // It is part of a request that could be encoded.
+	}
+	return r.link.connect(agent.WithWarmUp(ctx, w))
+}
+
+// lane returns this host's lane along a route. The request is the next to be sent on it, or nil.
+func (rt *router) lane(r *route, request any) (*agent.Lane, error) {
 	h := rt.host
 	lane := rt.lanes[r.account]
 	// Behind outstanding calls there is no starting afresh: they may never have run.
@@ -176,7 +188,7 @@ func (rt *router) lane(r *route) (*agent.Lane, error) {
 		return lane, nil
 	}
 	h.run.progress(Progress{Host: h.name, Kind: TaskStatus, Text: "connecting"})
-	client, err := r.link.connect(h.context())
+	client, err := r.connect(h.context(), request)
 	h.run.progress(Progress{Host: h.name, Kind: TaskStatus})
 	if err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ func (c *call) send(request any, pipelined bool) *attempt {
 	if err != nil || len(encoded) > wire.MaxMessage-1<<20 {
 		return failedAttempt(cmp.Or(err, wire.ErrTooLarge))
 	}
-	lane, err := h.routes.lane(c.route)
+	lane, err := h.routes.lane(c.route, request)
 	if err != nil {
 		return failedAttempt(err)
 	}

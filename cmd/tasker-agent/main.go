@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	launch.Announce()
+	hint := launch.Announce()
 	// A broken pipe or a signal must leave time to stop the running commands.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -28,6 +28,7 @@ func main() {
 		System: system.New,
 		Become: agent.BecomeWith(launch.Self()),
 		Locks:  &agent.Locks{},
+		Hint:   hint,
 	})
 }
 

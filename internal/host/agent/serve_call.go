@@ -123,8 +123,8 @@ func (l *servedLane) askToProceed() error {
 	return ErrInterrupted
 }
 
-func (l *servedLane) execute(ctx context.Context, call wire.Call, hooks Hooks) (*wire.Reply, error) {
-	m := l.Steps[call.Step]
+func (s *server) execute(ctx context.Context, call wire.Call, hooks Hooks) (*wire.Reply, error) {
+	m := s.Steps[call.Step]
 	if m == nil {
 		return nil, fmt.Errorf("the agent does not have %s", call.Step)
 	}
@@ -134,9 +134,9 @@ func (l *servedLane) execute(ctx context.Context, call wire.Call, hooks Hooks) (
 	}
 	ctx, cancel := WithTimeout(ctx, call.Timeout)
 	defer cancel()
-	reader, writer := l.machine(call.Scope, hooks)
+	reader, writer := s.machine(call.Scope, hooks)
 	reply := &wire.Reply{Outcome: m.Execute(ctx, module.Execution{
-		Host:        module.Host{Reader: reader, Cache: &l.cache, CheckMode: call.Scope.Check, WantDiff: call.Diff, GivenSecret: call.Scope.Secret},
+		Host:        module.Host{Reader: reader, Cache: &s.cache, CheckMode: call.Scope.Check, WantDiff: call.Diff, GivenSecret: call.Scope.Secret},
 		Writer:      writer,
 		BeforeApply: hooks.Planned,
 	}, request, result)}

@@ -23,6 +23,8 @@ type Config struct {
 	Become func(context.Context, wire.Become) (io.ReadWriteCloser, error)
 	// Locks is shared by the agents of one process.
 	Locks *Locks
+	// Hint is what the agent was started with, which may be a [WarmUp].
+	Hint []byte
 }
 
 // Steps finds a module by the name of its step.
@@ -57,6 +59,7 @@ func Serve(ctx context.Context, conn io.ReadWriteCloser, config Config) {
 	// Not waited for: closing cannot interrupt a read of standard input.
 	context.AfterFunc(ctx, func() { _ = s.session.Close() })
 	var streams sync.WaitGroup
+	streams.Go(func() { s.warmUp(ctx) })
 	for {
 		stream, err := s.session.Accept()
 		if err != nil {

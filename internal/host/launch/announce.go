@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"encoding/base64"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,11 +21,11 @@ const (
 
 // Announce tells the side that started this agent that it runs. An agent calls
 // it before it uses its standard output. A newly delivered agent also prunes
-// the cache. Without the bootstrap it does nothing.
-func Announce() {
-	how := os.Getenv(announceVar)
+// the cache. Without the bootstrap it does nothing. It returns what [WithHint] was given.
+func Announce() (hint []byte) {
+	how, encoded, _ := strings.Cut(os.Getenv(announceVar), " ")
 	if how == "" {
-		return
+		return nil
 	}
 	_ = os.Unsetenv(announceVar)
 	if how == "new" {
@@ -35,7 +36,9 @@ func Announce() {
 	if unix.Access(".", unix.X_OK) != nil && os.Chdir(os.Getenv("HOME")) != nil {
 		_ = os.Chdir("/")
 	}
-	_, _ = os.Stdout.WriteString(marker + "ready\n") // If this fails, so does the protocol.
+	_, _ = os.Stdout.WriteString(marker + "ready\n")   // If this fails, so does the protocol.
+	hint, _ = base64.StdEncoding.DecodeString(encoded) // An agent can do without it.
+	return hint
 }
 
 // AgentDir returns the private folder to which this program was delivered, or "" if it is no delivered agent.

@@ -7,14 +7,14 @@ const (
 	// from whatever login scripts print.
 	marker = "tasker-launch: "
 	// announceVar tells an agent that the bootstrap started it, and whether it
-	// was "cached" or is "new".
+	// was "cached" or is "new". After a space comes the hint.
 	announceVar  = "TASKER_LAUNCH"
 	agentPrefix  = "agent-"
 	uploadPrefix = "upload-"
 )
 
 // bootstrap finds or receives the agent and executes it. Its arguments are the
-// agent's id, the tasker_agent_dir or "", and "cached" or "fresh". It says:
+// agent's id, the tasker_agent_dir or "", "cached" or "fresh", and the hint. It says:
 //
 //	exec                    the agent is about to start; it then says "ready" itself
 //	lacks PROGRAM           the agent cannot be received
@@ -29,10 +29,10 @@ const (
 // upload that could not be stored. The lines are joined with spaces,
 // because csh cannot quote a newline.
 const bootstrap = `
-id=$1; dir=$2; use=$3;
+id=$1; dir=$2; use=$3; hint=$4;
 say() { printf "%s-launch: %s\n" tasker "$*"; };
 mine() { [ -O "$1" ] && ! [ -h "$1" ]; };
-run() { say exec; export ` + announceVar + `=$1; exec "$d/$a"; };
+run() { say exec; export ` + announceVar + `="$1 $hint"; exec "$d/$a"; };
 cached() { mine "$d" && mine "$d/$a" && [ -f "$d/$a" ] && [ -s "$d/$a" ] && [ -x "$d/$a" ]; };
 parts() { r=$n; while [ $r -gt 0 ]; do say more >&3; read -r p || exit 1; head -c $p; r=$((r - p)); done; };
 skip() { rm -f "$t" 2>/dev/null; t=; say skip "$d: $1"; };
@@ -71,8 +71,8 @@ done;
 say fail; exit 1`
 
 // bootstrapArgs returns the command that starts the agent.
-func bootstrapArgs(id, dir, use string) []string {
-	return []string{"sh", "-c", strings.Join(strings.Fields(bootstrap), " "), "tasker", id, dir, use}
+func bootstrapArgs(id, dir, use, hint string) []string {
+	return []string{"sh", "-c", strings.Join(strings.Fields(bootstrap), " "), "tasker", id, dir, use, hint}
 }
 
 // ShellCommand writes args, which hold no newline, as a command that means the

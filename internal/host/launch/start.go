@@ -64,7 +64,7 @@ func (a Agent) Start(ctx context.Context, spawn Spawn) (io.ReadWriteCloser, erro
 type crashError struct{ error }
 
 func (a Agent) start(ctx context.Context, spawn Spawn, use string) (io.ReadWriteCloser, error) {
-	process, err := spawn(ctx, bootstrapArgs(a.Source.ID(), a.Dir, use))
+	process, err := spawn(ctx, bootstrapArgs(a.Source.ID(), a.Dir, use, hintOf(ctx)))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -49,6 +50,13 @@ type Request struct {
 	Oldest int
 	// Deprecation is shown with the call.
 	Deprecation string
+	// OnlyStart asks for no module to be run, but for the Python that would run it to be started.
+	OnlyStart bool
+}
+
+// Starter gives a request that starts the Python for this one, whose style is [Python]. It holds none of the arguments.
+func (q Request) Starter() Request {
+	return Request{OnlyStart: true, Shared: []Tree{{Hash: q.Shared[0].Hash}}, Interpreters: q.Interpreters, Oldest: q.Oldest}
 }
 
 // A Result holds what the module printed.
@@ -67,6 +75,9 @@ var Step = module.Define(module.Spec[Request, Result]{Name: StepName, Plan: Plan
 
 // Plan is the [module.PlanFunc] of a call.
 func Plan(ctx context.Context, h *module.Host, q Request, r *Result) ([]module.Change, error) {
+	if q.OnlyStart {
+		return nil, startPython(ctx, h, q)
+	}
 	if q.Deprecation != "" {
 		h.Warn("%s", q.Deprecation)
 	}
@@ -106,32 +117,50 @@ func Plan(ctx context.Context, h *module.Host, q Request, r *Result) ([]module.C
 type launcher func(ctx context.Context, host module.Reader) (module.Output, error)
 
 func prepare(ctx context.Context, h *module.Host, q Request) (launcher, error) {
-	id, err := h.Identity()
+	c, err := newCall(h, q)
 	if err != nil {
 		return nil, err
 	}
-	store, err := module.Cached(h.Cache, storeKey{}, openStore)
-	if err != nil {
-		return nil, fmt.Errorf("cannot keep Ansible's modules on the host: %w", err)
+	if c.root, err = c.store.root(ctx, h, q); err != nil {
+		return nil, fmt.Errorf("cannot put the module in %s: %w", c.store.dir, err)
 	}
-	root, err := store.root(ctx, h, q)
-	if err != nil {
-		return nil, fmt.Errorf("cannot put the module in %s: %w", store.dir, err)
-	}
-	c := call{Request: q, host: h, env: id.Env, store: store, root: root}
 	if q.Style == Python {
 		return c.forked(ctx)
 	}
 	return c.program(ctx)
 }
 
-// A call is a request whose files are in place.
+// startPython does nothing if the host has yet to get core's files.
+func startPython(ctx context.Context, h *module.Host, q Request) error {
+	c, err := newCall(h, q)
+	if err == nil {
+		_, err = os.Stat(c.store.path(q.Shared[0]))
+	}
+	if err == nil {
+		_, err = c.server(ctx)
+	}
+	return err
+}
+
+// A call is a request on its host. Its root is set once its files are in place.
 type call struct {
 	Request
 	host  *module.Host
 	env   map[string]string
 	store *store
 	root  string
+}
+
+func newCall(h *module.Host, q Request) (call, error) {
+	id, err := h.Identity()
+	if err != nil {
+		return call{}, err
+	}
+	store, err := module.Cached(h.Cache, storeKey{}, openStore)
+	if err != nil {
+		return call{}, fmt.Errorf("cannot keep Ansible's modules on the host: %w", err)
+	}
+	return call{Request: q, host: h, env: id.Env, store: store}, nil
 }
 
 // Changes makes a task of something that Ansible's code does by itself, and can only preview by itself.
