@@ -43,9 +43,7 @@ func newWorker(ctx context.Context, server *forkserver.Server, folders []string)
 
 // close ends the worker, and the programs that it has started.
 func (w *worker) close() {
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
-	_, _ = w.child.Wait(ended)
+	w.child.Stop()
 	_ = w.conn.Close()
 }
 

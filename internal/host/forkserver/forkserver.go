@@ -33,8 +33,8 @@ type Options struct {
 	// Oldest is the least minor version of Python 3 that will do.
 	Oldest int
 	// Files holds Python modules, and Entry names one of them. Its prepare(settings) runs once.
-	// Its serve(fds) runs in each child, and gives the exit status. Before that, while the child has
-	// no work yet, rehearse() runs if there is one.
+	// Its serve(fds) runs in each child, and gives the exit status. If it has a before_fork(), that
+	// runs in the server for each child.
 	Files    fs.FS
 	Entry    string
 	Settings any
@@ -191,6 +191,13 @@ func (c *Child) Wait(ctx context.Context) (code int, err error) {
 		return code, c.server.gone()
 	}
 	return code, nil
+}
+
+// Stop ends the child's process group, in place of [Child.Wait].
+func (c *Child) Stop() {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	_, _ = c.Wait(ended) // It reports the cancellation.
 }
 
 // Pair returns two connected sockets: one to keep, and one for another process.

@@ -17,7 +17,7 @@ import sys
 import time
 import traceback
 from types import ModuleType
-from typing import Callable, Dict, List, Optional, Tuple
+from typing import Callable, Dict, List, Optional
 
 CONTROL_FD = 3
 MAX_FILES = 8
@@ -99,10 +99,10 @@ class Child:
 
 
 class Server:
-    def __init__(self, control: socket.socket, serve: Callable[[List[int]], int], rehearse: Callable[[], None]) -> None:
+    def __init__(self, control: socket.socket, entry: ModuleType) -> None:
         self.control = control
-        self.serve = serve
-        self.rehearse = rehearse
+        self.serve: Callable[[List[int]], int] = entry.serve
+        self.before_fork: Callable[[], None] = getattr(entry, "before_fork", lambda: None)
         self.children: List[Child] = []
         self.wakeup, self.waker = socket.socketpair()
         self.waker.setblocking(False)
@@ -112,7 +112,6 @@ class Server:
         self.selector.register(self.wakeup, selectors.EVENT_READ)
         self.selector.register(control, selectors.EVENT_READ)
         self.wanted = True
-        self.spare: Optional[Tuple[int, socket.socket]] = None  # It is forked while the last child still works.
 
     def run(self) -> None:
         while self.wanted or self.children:
@@ -126,7 +125,6 @@ class Server:
                     self.stop(key.data)
             for child in [child for child in self.children if child.is_over()]:
                 self.report(child)
-        self.drop_spare()
 
     def stop(self, child: Child) -> None:
         if child.kill_at is None:
@@ -148,59 +146,31 @@ class Server:
             for child in self.children:
                 self.stop(child)
             return
-        try:
-            pid = self.hand_over(fds)
-        except OSError:
-            self.drop_spare()  # Something has killed it.
-            pid = self.hand_over(fds)
+        self.before_fork()
+        if hasattr(gc, "freeze"):
+            gc.freeze()  # A child's collector then copies none of the parent's pages.
+        status = socket.socket(socket.AF_UNIX, fileno=fds[0])
+        pid = os.fork()
+        if pid == 0:
+            self.become_child(status, fds[1:])
         for fd in fds[1:]:
             os.close(fd)
-        child = Child(pid, socket.socket(socket.AF_UNIX, fileno=fds[0]))
+        child = Child(pid, status)
         self.children.append(child)
         child.say(pid)
         self.selector.register(child.status, selectors.EVENT_READ, child)
-        self.spare = self.fork([])
 
-    def hand_over(self, fds: List[int]) -> int:
-        pid, channel = self.spare = self.spare or self.fork(fds)
-        channel.sendmsg([b"f"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", fds[1:]))])
-        channel.close()
-        self.spare = None
-        return pid
-
-    def drop_spare(self) -> None:
-        if self.spare:
-            pid, channel = self.spare
-            self.spare = None
-            channel.close()
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-
-    def fork(self, unwanted: List[int]) -> Tuple[int, socket.socket]:
-        near, far = socket.socketpair()
-        pid = os.fork()
-        if pid == 0:
-            self.become_child(far, [near.detach(), *unwanted])
-        far.close()
-        return pid, near
-
-    def become_child(self, channel: socket.socket, unwanted: List[int]) -> None:
+    def become_child(self, status: socket.socket, fds: List[int]) -> None:
         code = 1
         try:
             os.setsid()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for own in [self.control, self.wakeup, self.waker] + [child.status for child in self.children]:
+            for own in [self.control, self.wakeup, self.waker, status] + [child.status for child in self.children]:
                 own.close()
-            for fd in unwanted:
-                os.close(fd)
-            self.rehearse()
-            with channel:
-                fds = receive(channel)
             for fd in fds:
                 os.set_inheritable(fd, False)
-            if fds:
-                code = self.serve(fds)
+            code = self.serve(fds)
         except BaseException:
             traceback.print_exc()
             sys.stderr.flush()
@@ -211,14 +181,17 @@ class Server:
 def main(orders: str) -> None:
     given = json.loads(orders)
     os.set_inheritable(CONTROL_FD, False)
+    sys.modules["forkserver"] = sys.modules[__name__]
     sys.meta_path.insert(0, Sources(given["files"]))
+    gc.disable()  # Imports leave little to collect, and looking for it is a tenth of their time.
     entry = importlib.import_module(given["entry"])
     entry.prepare(given["settings"])
     if hasattr(gc, "freeze"):
-        gc.freeze()  # A child's collector then copies none of the parent's pages.
+        gc.freeze()
+    gc.enable()
     sys.stdout.flush()
     control = socket.socket(socket.AF_UNIX, fileno=CONTROL_FD)
-    server = Server(control, entry.serve, getattr(entry, "rehearse", lambda: None))
+    server = Server(control, entry)
     control.sendall(b"r")
     server.run()
     atexit._run_exitfuncs()

@@ -1,19 +1,16 @@
 package pymodule
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tasker/tasker/internal/host/forkserver"
 	"github.com/tasker/tasker/internal/host/system"
@@ -26,10 +23,10 @@ var parentFiles embed.FS
 // A parent is the Python that forks for the calls with the same interpreter, core and start-up variables.
 type parent struct {
 	mu      sync.Mutex
-	server  *forkserver.Server
+	server  *forker
 	path    string
 	binary  os.FileInfo
-	retired []*forkserver.Server // They may still have children.
+	retired []*forker // They may still have children.
 }
 
 type parentKey string
@@ -57,7 +54,7 @@ func (p *parent) usable() bool {
 func startupEnv(env map[string]string) []string {
 	entries := []string{}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if slices.ContainsFunc([]string{"PYTHON", "PYENV_", "LD_", "DYLD_", "LC_", "LANG=", "PATH=", "HOME="}, func(prefix string) bool {
+		if slices.ContainsFunc([]string{"PYTHON", "PYENV_", "LD_", "DYLD_", "OPENSSL_", "LC_", "LANG=", "PATH=", "HOME="}, func(prefix string) bool {
 			return strings.HasPrefix(name+"=", prefix)
 		}) {
 			entries = append(entries, name+"="+env[name])
@@ -66,7 +63,7 @@ func startupEnv(env map[string]string) []string {
 	return entries
 }
 
-func (c call) server(ctx context.Context) (*forkserver.Server, error) {
+func (c call) server(ctx context.Context) (*forker, error) {
 	core, env := c.store.path(c.Shared[0]), startupEnv(c.env)
 	key := parentKey(fmt.Sprintf("%q %q %s", c.Interpreters, env, core))
 	p, _ := module.Cached(c.host.Cache, key, func() (*parent, error) { return &parent{}, nil })
@@ -81,9 +78,12 @@ func (c call) server(ctx context.Context) (*forkserver.Server, error) {
 			return err
 		}
 		p.path = python[0]
-		p.server, err = forkserver.Start(ctx, forkserver.Options{
+		server, err := forkserver.Start(ctx, forkserver.Options{
 			Python: python, Env: env, Oldest: c.Oldest, Files: parentFiles, Entry: "tasker_module", Settings: map[string]string{"core": core},
 		})
+		if err == nil {
+			p.server = newForker(server)
+		}
 		return err
 	})
 	return p.server, err
@@ -122,30 +122,9 @@ func (c call) forked(ctx context.Context) (launcher, error) {
 	}
 	orders, err := json.Marshal(map[string]any{"env": c.env, "root": c.root, "name": c.Entry})
 	return func(ctx context.Context, host module.Reader) (module.Output, error) {
-		near, far, err := forkserver.Pair()
-		if err != nil {
-			return module.Output{}, err
-		}
-		defer near.Close()
-		var secrets []byte
-		var talk sync.WaitGroup
-		talk.Go(func() {
-			_, _ = fmt.Fprintf(near, "%s\n%s", orders, c.arguments()) // If this fails, so does the child.
-			_ = near.CloseWrite()
-			secrets, _ = io.ReadAll(io.LimitReader(near, module.MaxOutput))
-		})
-		out, err := system.Collect(ctx, host, func(stdout, stderr *os.File) (int, system.Waiter, error) {
-			child, err := server.Fork(stdout, stderr, far)
-			if err != nil {
-				return 0, nil, err
-			}
-			return child.PID, child.Wait, nil
-		})
-		_ = far.Close()
-		_ = near.SetDeadline(time.Now().Add(time.Second)) // A daemon that the module forked may hold the other end.
-		talk.Wait()
-		for line := range bytes.Lines(secrets) {
-			c.host.Secret(textOf(line))
+		out, secrets, err := server.run(ctx, host, string(orders)+"\n"+c.arguments())
+		for _, secret := range secrets {
+			c.host.Secret(secret)
 		}
 		return out, err
 	}, err

@@ -1,27 +1,46 @@
 """Runs one of Ansible's modules in a fork of a process that has imported the user's module_utils.basic.
 
-It keeps to Python 3.6. Nothing else is imported ahead: a file that finds a library missing would remember that.
+It keeps to Python 3.6. No more of Ansible is imported ahead: a file that finds a library missing would remember that.
 """
 
 import atexit
+import contextlib
+import gc
 import importlib.machinery
 import importlib.util
+import io
 import json
 import os
-import runpy
+import random
+import re
+import select
 import signal
+import socket
 import sys
 import threading
 import time
 import traceback
-from typing import IO, Any, Dict, Iterator, List
+from typing import Any, Dict, Iterator, List, Set
+
+from forkserver import receive
+
+# These parts of the standard library note nothing at import that a task could change, such as the environment or the process.
+SHARABLE = re.compile(
+    r"(base64|calendar|configparser|csv|decimal|difflib|email|encodings|glob|gzip|hmac|http|ipaddress|netrc|pickle|queue"
+    r"|ssl|tarfile|urllib|xml|xmlrpc|zipfile)(\.\w+)*"
+)
+MAX_FD = 256  # An older Python closes each number below it in turn.
+MAX_WISH = 2048  # The longest datagram on macOS.
+
+# Through these, children name the sharable modules that they had to import.
+wishes, wisher = socket.socketpair(type=socket.SOCK_DGRAM)
+wished: Set[str] = set()
 
 
 def prepare(settings: Dict[str, str]) -> None:
     sys.path.insert(0, settings["core"])
     from ansible.module_utils import basic
 
-    importlib.import_module("pkgutil")  # runpy needs it.
     if hasattr(basic, "_ANSIBLE_PROFILE"):
         from ansible.module_utils.common import json as profiles
 
@@ -29,38 +48,78 @@ def prepare(settings: Dict[str, str]) -> None:
         basic._ANSIBLE_PROFILE = "legacy"
         json.loads("{}", cls=profiles.get_module_decoder("legacy", profiles.Direction.CONTROLLER_TO_MODULE))
         json.dumps({}, cls=profiles.get_module_encoder("legacy", profiles.Direction.MODULE_TO_CONTROLLER))
+    rehearse()  # What that loads or works out once, no child has to.
+    importlib.invalidate_caches()  # A task may install a library, so each child must list the folders anew.
+
+
+def before_fork() -> None:
+    """Imports the standard modules that two children have needed. For a single one, that would only be a delay."""
+    while select.select([wishes], [], [], 0)[0]:
+        for name in wishes.recv(MAX_WISH).decode().split():
+            if name in wished:
+                with contextlib.suppress(Exception):
+                    importlib.import_module(name)
+                importlib.invalidate_caches()
+            wished.add(name)
 
 
 def rehearse() -> None:
-    """Checks made-up arguments, so that the fork copies the pages of that code before a call is waiting for it."""
+    """Goes through the steps of a made-up module, so that a fork has copied their pages before a call is waiting for it."""
     from ansible.module_utils import basic
-    from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
-    spec = dict(basic.FILE_COMMON_ARGUMENTS, path={"type": "path", "aliases": ["dest"]}, names={"type": "list"})
-    checked = ArgumentSpecValidator(spec).validate(json.loads('{"dest": "/", "names": "a", "unsafe_writes": "no"}'))
-    json.dumps(basic.remove_values(checked.validated_parameters, []))
-    importlib.machinery.PathFinder.find_spec("json")
-    os.environ.update(os.environ)
+    basic._ANSIBLE_ARGS = b'{"ANSIBLE_MODULE_ARGS": {"dest": "/", "names": "a", "unsafe_writes": "no", "_ansible_no_log": true}}'
+    with contextlib.suppress(Exception, SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        module = basic.AnsibleModule.__new__(basic.AnsibleModule)
+        module._set_cwd = lambda: None  # It may make a temporary folder.
+        module.__init__({"path": {"type": "path", "aliases": ["dest"]}, "names": {"type": "list"}}, add_file_common_args=True)
+        module.load_file_common_arguments(module.params)
+        re.compile(rf"^\s*([#;]?)(a|{os.getpid()})+$")
+        module.exit_json()
 
 
 def serve(fds: List[int]) -> int:
-    stdout, stderr, talk = fds
-    os.dup2(stdout, 1)
-    os.dup2(stderr, 2)
-    os.close(stdout)
-    os.close(stderr)
-    with open(talk, "rb", closefd=False) as orders:
-        call = json.loads(orders.readline().decode())
-        arguments = orders.read()
-    os.environ.clear()
-    os.environ.update(call["env"])
-    time.tzset()
+    """Gets ready and waits for a call, which comes as two files for its output, a line of JSON and the arguments."""
+    pid, talk, known = os.getpid(), socket.socket(socket.AF_UNIX, fileno=fds[0]), len(sys.modules)
+    wishes.close()
+    if sys.version_info < (3, 7):
+        random.seed()  # Later versions do this at a fork.
+    rehearse()
+    report_secrets(talk)
+    outputs = receive(talk)
+    if not outputs:
+        return 0
+    for standard, fd in enumerate(outputs, 1):
+        os.dup2(fd, standard)
+        os.close(fd)
+    line, _, arguments = b"".join(iter(lambda: talk.recv(1 << 16), b"")).partition(b"\n")
+    call = json.loads(line.decode())
+    set_environment(call["env"])
     # The module then removes its temporary folder when it is stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    report_secrets(open(talk, "w"))
+    status = run_to_exit(call["root"], call["name"], arguments)
+    if os.getpid() == pid:  # A daemon that the module has forked ends here too.
+        with contextlib.suppress(OSError):
+            wisher.send(" ".join(filter(SHARABLE.fullmatch, list(sys.modules)[known:])).encode(), socket.MSG_DONTWAIT)
+        with contextlib.suppress(OSError):
+            # The next call may begin at once, and must find no file open or locked.
+            os.closerange(0, talk.fileno())
+            os.closerange(talk.fileno() + 1, MAX_FD)
+            talk.sendall(b"%d\n" % (status & 0xFF))
+    return status
+
+
+def set_environment(env: Dict[str, str]) -> None:
+    for name in os.environ.keys() - env.keys():
+        del os.environ[name]
+    os.environ.update(env)
+    time.tzset()
+
+
+def run_to_exit(root: str, name: str, arguments: bytes) -> int:
+    """Runs a module, and does what Python would do as it exits."""
     try:
         try:
-            run(call["root"], call["name"], arguments)
+            run(root, name, arguments)
         except Exception as error:
             # Some modules give their result from a hook of their own.
             sys.excepthook(type(error), error, error.__traceback__)
@@ -78,6 +137,7 @@ def serve(fds: List[int]) -> int:
             getattr(threading, "_shutdown")()  # As at an ordinary exit, this waits for all of them.
             break
     atexit._run_exitfuncs()
+    gc.collect()  # This removes a temporary file that a global of the module holds.
     for stream in (sys.stdout, sys.stderr):
         if not stream.closed:
             stream.flush()
@@ -90,11 +150,19 @@ def run(root: str, name: str, arguments: bytes) -> None:
 
     sys.path.insert(0, root)
     ansible.__path__.append(os.path.join(root, "ansible"))
-    importlib.invalidate_caches()
     basic._ANSIBLE_ARGS = b'{"ANSIBLE_MODULE_ARGS": ' + arguments + b"}"
     add_packages(root, name)
-    # With these two, a module can start itself again under another Python.
-    runpy.run_module(name, {"_module_fqn": name, "_modlib_path": root}, "__main__", alter_sys=True)
+    # runpy would search for the file, which takes as long as many modules do.
+    loader = importlib.machinery.SourceFileLoader(name, os.path.join(root, *name.split(".")) + ".py")
+    spec = importlib.machinery.ModuleSpec(name, loader, origin=loader.path)
+    main = importlib.util.module_from_spec(spec)
+    # With the last two, a module can start itself again under another Python.
+    vars(main).update(__name__="__main__", __file__=loader.path, _module_fqn=name, _modlib_path=root)
+    sys.argv[0], own, sys.modules["__main__"] = loader.path, sys.modules["__main__"], main
+    try:
+        exec(loader.get_code(name) or "", vars(main))
+    finally:
+        sys.modules["__main__"] = own
 
 
 def add_packages(root: str, name: str) -> None:
@@ -110,7 +178,7 @@ def add_packages(root: str, name: str) -> None:
                 setattr(sys.modules[package.rpartition(".")[0]], words[length - 1], sys.modules[package])
 
 
-def report_secrets(to: IO[str]) -> None:
+def report_secrets(to: socket.socket) -> None:
     """Tells tasker what the module takes for secret as soon as it knows, since it may crash afterwards."""
     from ansible.module_utils.basic import AnsibleModule
 
@@ -122,7 +190,7 @@ def report_secrets(to: IO[str]) -> None:
         for value in known - set(public_values(getattr(module, "argument_spec", {}))):
             if isinstance(value, str) and value not in told:
                 told.add(value)
-                print(json.dumps(value), file=to, flush=True)
+                to.sendall(json.dumps(value).encode() + b"\n")
 
     def initialize(module: Any, *args: Any, **kwargs: Any) -> None:
         try:
