@@ -46,6 +46,8 @@ func namesInFolders(r *run) map[jinja.Plugin]bool {
 	return names
 }
 
+var tableKey = regexp.MustCompile(`(\w+)(?:['"]\s*:|\s*=)`)
+
 func namesInPlugin(kind jinja.Kind, path string) (names []string) {
 	stem, isPython := strings.CutSuffix(filepath.Base(path), ".py")
 	if !isPython {
@@ -55,7 +57,7 @@ func namesInPlugin(kind jinja.Kind, path string) (names []string) {
 	}
 	source, _ := os.ReadFile(path) // Ansible passes over what it cannot read
 	_, table, _ := strings.Cut(string(source), "def "+string(kind)+"s(")
-	for _, match := range regexp.MustCompile(`(\w+)(?:['"]\s*:|\s*=)`).FindAllStringSubmatch(table, -1) {
+	for _, match := range tableKey.FindAllStringSubmatch(table, -1) {
 		names = append(names, match[1])
 	}
 	return names
