@@ -49,7 +49,7 @@ func (a *lookahead) handOver() {
 			return
 		}
 		call.Scope.Become, call.Lock, call.Owes, call.Follows, call.Tentative, call.Relayed = nil, "", nil, i > 0, true, true
-		a.calls[i].early = a.lane.Send(call, Hooks{})
+		a.calls[i].early = a.lane.Send(call, Hooks{Started: func(int) {}}) // It has no debt for a program to hold.
 	}
 }
 

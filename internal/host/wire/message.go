@@ -110,7 +110,7 @@ type Call struct {
 	Quiet bool
 	// Forget says that its predictions are not to be remembered, since the run is a real one.
 	Forget bool
-	// Relayed says that the sender is the parent agent, which keeps the predictions.
+	// Relayed says that the sender is the parent agent, which keeps the predictions and is told of each program that starts.
 	Relayed bool
 }
 
