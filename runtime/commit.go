@@ -23,6 +23,7 @@ func (c *call) judge(a *attempt) (err error) {
 	}
 	c.module.Finish(a.value)
 	h.learn(a)
+	r.summedSecret = a.SummedSecret
 	if a.FromSecret {
 		if r.noLog = true; !a.Failed { // what went wrong must stay readable
 			h.masks.derivedSecret(a.Msg)

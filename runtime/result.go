@@ -43,6 +43,8 @@ type result struct {
 	borrowed   bool // it stands for another host's failure
 	retryable  bool // the debugger can have its call made again
 
+	summedSecret bool // see [module.Host.SummedSecret]
+
 	fields map[string]starlark.Value // converted so far
 	shared bool                      // other hosts may read it, so fields stays as it is
 }

@@ -182,8 +182,28 @@ func (r *result) read(field string, v starlark.Value) starlark.Value {
 	r.reader.masks.openInline()
 	if r.noLog && !r.skipped && !describesOnly(field) {
 		r.reader.derived.Hide(v)
+	} else if r.summedSecret {
+		eachChecksum(field, v, r.reader.derived.Hide)
 	}
 	return v
+}
+
+func eachChecksum(field string, v starlark.Value, visit func(starlark.Value)) {
+	switch v := v.(type) {
+	case *starlark.Dict:
+		for key, value := range v.Entries() {
+			name, _ := starlark.AsString(key)
+			eachChecksum(name, value, visit)
+		}
+	case *starlark.List:
+		for item := range v.Elements() {
+			eachChecksum(field, item, visit)
+		}
+	case starlark.String:
+		if field == "checksum" || field == "md5sum" {
+			visit(v)
+		}
+	}
 }
 
 // describesOnly is true of the fields that say where a thing is and whose. Hiding

@@ -65,6 +65,8 @@ type Outcome struct {
 	Secrets  []string
 	// FromSecret is set by [Host.FromSecret].
 	FromSecret bool
+	// SummedSecret is set by [Host.SummedSecret], and by GivenSecret.
+	SummedSecret bool
 	// Prediction and ControllerPrediction are set in check mode.
 	Prediction, ControllerPrediction Prediction `cbor:"-"`
 }
@@ -84,7 +86,7 @@ func (m *Module) Execute(ctx context.Context, x Execution, request, result any) 
 			out.Fail(fmt.Errorf("the module has a bug, please report it: %v", p))
 		}
 	}()
-	x.Host.outcome = &out
+	x.Host.outcome, out.SummedSecret = &out, x.Host.GivenSecret
 	var held turn
 	defer held.end()
 	err := m.planAndApply(ctx, &x, &held, request, result)

@@ -71,6 +71,10 @@ func (h *Host) Secret(value string) { h.outcome.Secrets = append(h.outcome.Secre
 // What the plan reads of the result is then hidden, as under no_log.
 func (h *Host) FromSecret() { h.outcome.FromSecret = true }
 
+// SummedSecret says that the result's checksum and md5sum fields, at any depth, are of content that holds a secret.
+// They are hidden, since they would let a reader try out passwords.
+func (h *Host) SummedSecret() { h.outcome.SummedSecret = true }
+
 // Provisional says that a preview's result rests on what an earlier call only
 // predicted. Its empty late fields are then unknown, though this call changes nothing.
 func (h *Host) Provisional() { h.outcome.Provisional = true }

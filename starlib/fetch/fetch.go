@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/tasker/tasker/runtime/module"
 	"github.com/tasker/tasker/starlib/host/files"
@@ -76,7 +77,7 @@ func plan(ctx context.Context, h *module.Host, a params, r *result) (_ []module.
 		return nil, err
 	}
 	w := files.Write{Path: r.Dest, Wanted: files.Wanted{Initial: new(info.Perm&0o066&^id.Umask | 0o600)}}
-	w.FromMarked = func() bool { return module.Marked(h.Reader, r.File) }
+	w.FromMarked = sync.OnceValue(func() bool { return module.Marked(h.Reader, r.File) })
 	if w.Old, err = local.Lstat(r.Dest); err != nil {
 		return nil, err
 	}
@@ -87,6 +88,10 @@ func plan(ctx context.Context, h *module.Host, a params, r *result) (_ []module.
 		validate(&w, h, r.File)
 	}
 	_, err = local.Write(w, &r.Checksum)
+	// A copy that was there already has the mark too, and asking it costs no round trip.
+	if module.Marked(h.Controller, r.Dest) || len(local.Changes) > 0 && w.FromMarked() {
+		h.SummedSecret()
+	}
 	for i, change := range local.Changes {
 		local.Changes[i] = change.OnController()
 	}

@@ -119,6 +119,9 @@ func (p *Plan) describeFile(name string, info module.FileInfo, algorithm string)
 		d.Source, _ = p.RealPath(name) // a loop of links can still be described
 	}
 	if algorithm != "" && info.IsRegular() {
+		if module.Marked(p.h.Reader, name) {
+			p.h.SummedSecret()
+		}
 		d.Checksum, err = module.Digest(p.h.Reader, name, algorithm)
 		if _, unknown := errors.AsType[*module.UnknownError](err); unknown || errors.Is(err, fs.ErrPermission) {
 			d.Checksum, err = "", nil

@@ -99,6 +99,9 @@ func (p *Plan) deliver(q WriteRequest, r *WriteResult) (err error) {
 		p.Describe(&r.Status, w.Path, w.Old)
 		return nil
 	}
+	if w.FromMarked() {
+		p.h.SummedSecret()
+	}
 	written, err := p.Write(w, &r.Checksum)
 	if err != nil {
 		return err
