@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,29 @@ func (vs *variables) factVariable(host, name string, forPlan bool) (starlark.Val
 		view.Loaded = returned.over(facts)
 	}
 	return view, true, nil
+}
+
+// factNames is a source that only lists, for a loop over all variables, the facts that a host has without connecting.
+type factNames struct {
+	given       *planVars
+	asVariables bool
+}
+
+func (factNames) Lookup(string) (starlark.Value, bool) { return nil, false }
+
+func (f factNames) Names() (names []string) {
+	if f.given.gathered != nil {
+		names = append(names, "ansible_facts")
+		for key := range f.given.gathered.Entries() {
+			if name, _ := starlark.AsString(key); f.asVariables {
+				names = append(names, "ansible_"+strings.TrimPrefix(name, "ansible_"))
+			}
+		}
+	}
+	if f.asVariables {
+		names = append(names, slices.Sorted(maps.Keys(f.given.returned))...)
+	}
+	return names
 }
 
 // own is host.facts.
@@ -139,7 +163,7 @@ func (f *factFinder) user(host string) becomeArg {
 // forget makes the next use of the host's facts gather them again.
 func (f *factFinder) forget() {
 	own := &f.host.own
-	own.gatherings, own.snapshot, own.changed = own.gatherings+1, nil, true
+	own.gatherings, own.snapshot, own.gathered, own.changed = own.gatherings+1, nil, nil, true
 	f.host.vars.invalidate()
 }
 

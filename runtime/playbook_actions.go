@@ -491,7 +491,7 @@ func setupAction(t *turn, _, fields native.Args) error {
 		if facts, err = h.facts.as(cmp.Or(h.setting.delegate, h.name), h.setting.become); err == nil {
 			facts = withEnvironment(facts, env)
 			t.affect(func(h *hostRun) {
-				h.own.snapshot, h.own.changed = facts, true
+				h.own.snapshot, h.own.gathered, h.own.changed = facts, facts, true
 				h.vars.invalidate()
 			})
 		}

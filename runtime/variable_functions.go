@@ -56,13 +56,14 @@ func variableFunctions() []Function {
 			func(h *hostRun, p includeVarsParams) (starlark.Value, error) { return nil, h.vars.include(p) }),
 		inPlay("gather_facts", "Gathers the host's facts now, in place of any from before, and gives them. The fact env then has the env around the call.", func(h *hostRun, _ struct{}) (starlark.Value, error) {
 			h.facts.forget()
-			if len(h.setting.env) > 0 {
-				facts, err := h.facts.of(h.name)
-				if err != nil {
-					return nil, err
-				}
+			facts, err := h.facts.of(h.name)
+			if err != nil {
+				return nil, err
+			}
+			if h.own.gathered = facts; len(h.setting.env) > 0 {
 				h.own.snapshot = withEnvironment(facts, h.setting.env)
 			}
+			h.vars.invalidate()
 			return h.facts.own()
 		}).with(vet.GivesFacts),
 		inPlay("add_host", "Adds a host to the inventory, for later plays.", (*hostRun).addHost),

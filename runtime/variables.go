@@ -22,6 +22,8 @@ type planVars struct {
 	gatherings int
 	// snapshot has the facts that a playbook gathered. They hold wherever and as whom later tasks run.
 	snapshot *starlark.Dict
+	// gathered has the facts of the last gathering that was asked for. A loop over all variables lists their names.
+	gathered *starlark.Dict
 	returned returnedFacts
 
 	newFacts vars.Map
@@ -42,7 +44,7 @@ func (p *planVars) publishTo(public *planVars) {
 		public.set(name, value)
 	}
 	public.included, public.gatherings, public.snapshot = p.included, p.gatherings, p.snapshot
-	public.returned = p.returned
+	public.gathered, public.returned = p.gathered, p.returned
 	p.newFacts, p.changed = nil, false
 }
 
@@ -93,6 +95,9 @@ func (r *run) layers(host string, given *planVars, enclosing *levels, hasFacts b
 	}
 	if len(given.returned) > 0 {
 		facts = append(facts, vars.Layer{Source: vars.Ahead(given.returned.has)})
+	}
+	if len(given.returned) > 0 || given.gathered != nil {
+		facts = append(facts, vars.Layer{Source: factNames{given, !r.NoFactVariables}})
 	}
 	if h := r.inventory.Host(host); h != nil {
 		inventory = []vars.Layer{{Source: h, Loaded: true}}
