@@ -10,9 +10,9 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tasker/tasker/internal/host/forkserver"
+	"github.com/tasker/tasker/internal/host/launch"
 	"github.com/tasker/tasker/internal/host/system"
 	"github.com/tasker/tasker/runtime/module"
 )
@@ -22,7 +22,7 @@ var parentFiles embed.FS
 
 // A parent is the Python that forks for the calls with the same interpreter, core and start-up variables.
 type parent struct {
-	mu      sync.Mutex
+	turn    launch.Gate // A call can give up waiting for it, if a warm-up hangs.
 	server  *forker
 	path    string
 	binary  os.FileInfo
@@ -66,14 +66,17 @@ func startupEnv(env map[string]string) []string {
 func (c call) server(ctx context.Context) (*forker, error) {
 	core, env := c.store.path(c.Shared[0]), startupEnv(c.env)
 	key := parentKey(fmt.Sprintf("%q %q %s", c.Interpreters, env, core))
-	p, _ := module.Cached(c.host.Cache, key, func() (*parent, error) { return &parent{}, nil })
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p, _ := module.Cached(c.host.Cache, key, func() (*parent, error) { return &parent{turn: make(launch.Gate, 1)}, nil })
+	leave, err := p.turn.Enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	if p.usable() {
 		return p.server, nil
 	}
 	p.retired, p.server = append(p.retired, p.server), nil
-	_, err := c.firstInterpreter(ctx, func(python []string) (err error) {
+	_, err = c.firstInterpreter(ctx, func(python []string) (err error) {
 		if p.binary, err = os.Stat(python[0]); err != nil {
 			return err
 		}
