@@ -6,6 +6,7 @@ import (
 	"go.starlark.net/starlark"
 
 	"github.com/tasker/tasker/internal/host/agent"
+	"github.com/tasker/tasker/internal/host/pymodule"
 	"github.com/tasker/tasker/internal/host/wire"
 )
 
@@ -68,7 +69,11 @@ func (c *call) send(request any, pipelined bool) *attempt {
 	if err != nil || len(encoded) > wire.MaxMessage-1<<20 {
 		return failedAttempt(cmp.Or(err, wire.ErrTooLarge))
 	}
-	lane, err := h.routes.lane(c.route, request)
+	foreseen := request
+	if pymodule.AffectsStart(c.setting.env) {
+		foreseen = nil // A warm-up cannot be given variables, which may be secret.
+	}
+	lane, err := h.routes.lane(c.route, foreseen)
 	if err != nil {
 		return failedAttempt(err)
 	}

@@ -63,6 +63,9 @@ func startupEnv(env map[string]string) []string {
 	return entries
 }
 
+// AffectsStart reports whether a task's variables need a Python of their own.
+func AffectsStart(env map[string]string) bool { return len(startupEnv(env)) > 0 }
+
 func (c call) server(ctx context.Context) (*forker, error) {
 	core, env := c.store.path(c.Shared[0]), startupEnv(c.env)
 	key := parentKey(fmt.Sprintf("%q %q %s", c.Interpreters, env, core))
