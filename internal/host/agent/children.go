@@ -12,7 +12,7 @@ import (
 
 // children are the agents that run as other users.
 type children struct {
-	mu      sync.Mutex
+	turn    launch.Gate // A call can give up waiting for it, if a warm-up hangs.
 	running map[wire.Become]*child
 	// A refusal is kept: trying a wrong password again could lock the account.
 	refused map[wire.Become]error
@@ -44,8 +44,11 @@ func (s *server) becomesAnother(ctx context.Context, scope wire.Scope) bool {
 
 func (s *server) child(ctx context.Context, who wire.Become) (*child, error) {
 	cs := &s.children
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
+	leave, err := cs.turn.Enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	if err := cs.refused[who]; err != nil {
 		return nil, err
 	}
@@ -87,8 +90,8 @@ func (c *child) relay(scope *wire.Scope, m *memory) (caughtUp func()) {
 }
 
 func (cs *children) close() {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
+	leave, _ := cs.turn.Enter(context.Background()) // That context never ends.
+	defer leave()
 	for _, c := range cs.running {
 		c.Close()
 	}

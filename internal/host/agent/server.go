@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tasker/tasker/internal/host/forecast"
+	"github.com/tasker/tasker/internal/host/launch"
 	"github.com/tasker/tasker/internal/host/system"
 	"github.com/tasker/tasker/internal/host/wire"
 	"github.com/tasker/tasker/runtime/module"
@@ -54,7 +55,7 @@ type server struct {
 // Serve answers one connection. It returns when the connection or ctx has
 // ended, and everything that it started has been stopped.
 func Serve(ctx context.Context, conn io.ReadWriteCloser, config Config) {
-	s := &server{Config: config, session: wire.NewSession(conn, true)}
+	s := &server{Config: config, session: wire.NewSession(conn, true), children: children{turn: make(launch.Gate, 1)}}
 	ctx, cancel := context.WithCancelCause(ctx)
 	// Not waited for: closing cannot interrupt a read of standard input.
 	context.AfterFunc(ctx, func() { _ = s.session.Close() })
