@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,5 +36,22 @@ func TestInterruptWhileSudoHangs(t *testing.T) {
 	_ = cmd.Wait()
 	if took := time.Since(interrupted); took > 20*time.Second {
 		t.Errorf("it took %v to stop", took)
+	}
+}
+
+// Each refusal is a line in the host's log, and may be a mail to its administrator.
+func TestAWarmUpAddsNoRefusal(t *testing.T) {
+	t.Parallel()
+	server := hostWithSudo(t, "echo >>tries; echo 'sudo: a password is required' >&2; exit 1")
+	const call = `command(["true"], become = True)`
+	var tries []int
+	for _, body := range []string{call, `command(["true"]); ` + call} {
+		outputOf(t, sshRun(t, server, "web1", "def main(): "+body), 2, "cannot become root with sudo: a password is required")
+		log, _ := os.ReadFile(server.Home + "/tries")
+		tries = append(tries, strings.Count(string(log), "\n"))
+		_ = os.Remove(server.Home + "/tries")
+	}
+	if tries[0] != tries[1] {
+		t.Errorf("sudo ran %d times for a first call, and %d times for a later one", tries[0], tries[1])
 	}
 }

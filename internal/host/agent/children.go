@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -16,7 +17,9 @@ type children struct {
 	running map[wire.Become]*child
 	// A refusal is kept: trying a wrong password again could lock the account.
 	refused map[wire.Become]error
-	isSelf  sync.Map // user name to bool
+	// The warm-up's refusal takes the place of the next try, since sudo logs each, and may send mail.
+	untold map[wire.Become]error
+	isSelf sync.Map // user name to bool
 }
 
 type child struct {
@@ -49,7 +52,27 @@ func (s *server) child(ctx context.Context, who wire.Become) (*child, error) {
 		return nil, err
 	}
 	defer leave()
-	if err := cs.refused[who]; err != nil {
+	return s.childInTurn(ctx, who)
+}
+
+// startChild is [server.child] for a warm-up. It does nothing if a call was quicker.
+func (s *server) startChild(ctx context.Context, who wire.Become) {
+	cs := &s.children
+	leave, err := cs.turn.Enter(ctx)
+	if err != nil {
+		return
+	}
+	defer leave()
+	if cs.running == nil {
+		_, err = s.childInTurn(ctx, who)
+		cs.untold = map[wire.Become]error{who: err}
+	}
+}
+
+func (s *server) childInTurn(ctx context.Context, who wire.Become) (*child, error) {
+	cs := &s.children
+	if err := cmp.Or(cs.refused[who], cs.untold[who]); err != nil {
+		delete(cs.untold, who)
 		return nil, err
 	}
 	if c := cs.running[who]; c != nil {

@@ -34,7 +34,7 @@ func (s *server) warmUp(ctx context.Context) {
 		return
 	}
 	if s.becomesAnother(ctx, wire.Scope{Become: w.Become}) {
-		_, _ = s.child(WithWarmUp(ctx, WarmUp{Step: w.Step, Request: w.Request}), *w.Become)
+		s.startChild(WithWarmUp(ctx, WarmUp{Step: w.Step, Request: w.Request}), *w.Become)
 		return
 	}
 	_, _ = s.execute(ctx, wire.Call{Step: w.Step, Request: w.Request}, Hooks{Planned: func() error { return ErrInterrupted }})
