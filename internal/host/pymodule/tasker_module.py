@@ -49,7 +49,7 @@ def prepare(settings: Dict[str, str]) -> None:
         json.loads("{}", cls=profiles.get_module_decoder("legacy", profiles.Direction.CONTROLLER_TO_MODULE))
         json.dumps({}, cls=profiles.get_module_encoder("legacy", profiles.Direction.MODULE_TO_CONTROLLER))
     rehearse()  # What that loads or works out once, no child has to.
-    importlib.invalidate_caches()  # A task may install a library, so each child must list the folders anew.
+    importlib.invalidate_caches()  # The first time, Python 3.13 imports much for this.
 
 
 def before_fork() -> None:
@@ -59,7 +59,6 @@ def before_fork() -> None:
             if name in wished:
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
-                importlib.invalidate_caches()
             wished.add(name)
 
 
@@ -150,6 +149,7 @@ def run(root: str, name: str, arguments: bytes) -> None:
 
     sys.path.insert(0, root)
     ansible.__path__.append(os.path.join(root, "ansible"))
+    importlib.invalidate_caches()  # A task may have installed a library since the fork.
     basic._ANSIBLE_ARGS = b'{"ANSIBLE_MODULE_ARGS": ' + arguments + b"}"
     add_packages(root, name)
     # runpy would search for the file, which takes as long as many modules do.
