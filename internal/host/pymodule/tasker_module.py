@@ -80,6 +80,7 @@ def serve(fds: List[int]) -> int:
     """Gets ready and waits for a call, which comes as two files for its output, a line of JSON and the arguments."""
     pid, talk, known = os.getpid(), socket.socket(socket.AF_UNIX, fileno=fds[0]), len(sys.modules)
     wishes.close()
+    talk_was, wisher_was = os.fstat(talk.fileno()), os.fstat(wisher.fileno())
     if sys.version_info < (3, 7):
         random.seed()  # Later versions do this at a fork.
     rehearse()
@@ -96,7 +97,8 @@ def serve(fds: List[int]) -> int:
     # The module then removes its temporary folder when it is stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status = run_to_exit(call["root"], call["name"], arguments)
-    if os.getpid() == pid:  # A daemon that the module has forked ends here too.
+    # A daemon that the module has forked ends here too.
+    if os.getpid() == pid and is_still(talk, talk_was) and is_still(wisher, wisher_was):
         with contextlib.suppress(OSError):
             wisher.send(" ".join(filter(SHARABLE.fullmatch, list(sys.modules)[known:])).encode(), socket.MSG_DONTWAIT)
         with contextlib.suppress(OSError):
@@ -105,6 +107,14 @@ def serve(fds: List[int]) -> int:
             os.closerange(talk.fileno() + 1, MAX_FD)
             talk.sendall(b"%d\n" % (status & 0xFF))
     return status
+
+
+def is_still(channel: socket.socket, was: os.stat_result) -> bool:
+    """A module may close all descriptors, and get their numbers for sockets of its own."""
+    try:
+        return os.path.samestat(os.fstat(channel.fileno()), was)
+    except OSError:
+        return False
 
 
 def set_environment(env: Dict[str, str]) -> None:
