@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -63,7 +64,7 @@ func (a *Ansible) recall(ctx context.Context, name string, r Request) (entry, er
 	var told notes
 	began := time.Now()
 	value, err := a.do(ctx, r, &told)
-	e := entry{Value: value, Size: len(told.attached), attached: told.attached}
+	e := entry{Value: value, attached: told.attached}
 	if err == nil {
 		a.cache.store(file, e, told.depends, began)
 	}
@@ -82,8 +83,8 @@ type cache struct {
 type entry struct {
 	Stamps map[string]string
 	Value  JSON
-	// Size is that of the bytes. It tells a file that a crash has cut short.
-	Size     int
+	// Sum is the CRC of the bytes. It tells a file that a crash has damaged.
+	Sum      uint32
 	attached []byte
 }
 
@@ -123,7 +124,7 @@ func surroundings() string {
 func (c *cache) load(file string) (e entry, ok bool) {
 	data, err := os.ReadFile(filepath.Join(c.dir, file))
 	data, e.attached, _ = bytes.Cut(data, []byte("\n"))
-	if c.dir == "" || err != nil || json.Unmarshal(data, &e) != nil || e.Size != len(e.attached) {
+	if c.dir == "" || err != nil || json.Unmarshal(data, &e) != nil || e.Sum != crc32.ChecksumIEEE(e.attached) {
 		return e, false
 	}
 	for path, then := range e.Stamps {
@@ -143,7 +144,7 @@ func (c *cache) load(file string) (e entry, ok bool) {
 const clockTick = 20 * time.Millisecond
 
 func (c *cache) store(file string, e entry, paths []string, began time.Time) {
-	e.Stamps = map[string]string{}
+	e.Stamps, e.Sum = map[string]string{}, crc32.ChecksumIEEE(e.attached)
 	for _, path := range paths {
 		var changed time.Time
 		// Python may have read what was there before.

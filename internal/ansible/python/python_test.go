@@ -67,18 +67,21 @@ func TestAnswersLastUntilAFileChanges(t *testing.T) {
 
 func TestACutAnswerIsNotUsed(t *testing.T) {
 	c := &cache{dir: t.TempDir()}
-	c.store("answer", entry{Value: "1", Size: 3, attached: []byte("a\nb")}, nil, time.Now())
+	c.store("answer", entry{Value: "1", attached: []byte("a\nb")}, nil, time.Now())
 	if e, ok := c.load("answer"); !ok || e.Value != "1" || string(e.attached) != "a\nb" {
 		t.Fatalf("got %+v, %v", e, ok)
 	}
 	path := filepath.Join(c.dir, "answer")
 	whole, _ := os.ReadFile(path)
 	for size := range len(whole) {
-		if err := os.WriteFile(path, whole[:size], 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if e, ok := c.load("answer"); ok {
-			t.Errorf("%d of %d bytes gave %+v", size, len(whole), e)
+		// After a crash, a file may also have its length and end in zeros.
+		for _, zeros := range []int{0, len(whole) - size} {
+			if err := os.WriteFile(path, append(whole[:size:size], make([]byte, zeros)...), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if e, ok := c.load("answer"); ok {
+				t.Errorf("%d of %d bytes and %d zeros gave %+v", size, len(whole), zeros, e)
+			}
 		}
 	}
 }
