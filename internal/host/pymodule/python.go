@@ -54,7 +54,7 @@ func (p *parent) usable() bool {
 func startupEnv(env map[string]string) []string {
 	entries := []string{}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if slices.ContainsFunc([]string{"PYTHON", "PYENV_", "LD_", "DYLD_", "OPENSSL_", "LC_", "LANG=", "PATH=", "HOME="}, func(prefix string) bool {
+		if slices.ContainsFunc([]string{"PYTHON", "PYENV_", "PY_SAX_PARSER=", "LD_", "DYLD_", "OPENSSL_", "LC_", "LANG=", "PATH=", "HOME="}, func(prefix string) bool {
 			return strings.HasPrefix(name+"=", prefix)
 		}) {
 			entries = append(entries, name+"="+env[name])
