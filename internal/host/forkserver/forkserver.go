@@ -45,6 +45,8 @@ type Server struct {
 	control *net.UnixConn
 	output  tail
 	ended   chan struct{}
+	// sources are the interpreter and the folders of its libraries, as they were. A missing one is nil.
+	sources map[string]os.FileInfo
 }
 
 // startLimit bounds the wait for an interpreter that neither starts nor fails.
@@ -60,7 +62,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{control: near, ended: make(chan struct{})}
+	s := &Server{control: near, ended: make(chan struct{}), sources: map[string]os.FileInfo{}}
 	cmd := exec.Command(o.Python[0], append(o.Python[1:len(o.Python):len(o.Python)], "-", o.Entry)...)
 	cmd.Env, cmd.ExtraFiles = o.Env, []*os.File{far}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(program), &s.output, &s.output
@@ -84,7 +86,11 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		_ = near.Close()
 	})
 	defer spare()
-	if _, err := near.Read(make([]byte, 1)); err == nil && spare() {
+	var folders []string
+	if err := json.NewDecoder(near).Decode(&folders); err == nil && spare() {
+		for _, path := range append(folders, cmd.Path) {
+			s.sources[path], _ = os.Stat(path)
+		}
 		return s, nil
 	}
 	_ = s.Close()
@@ -124,6 +130,17 @@ func (s *Server) Explain(fallback string) error {
 		return errors.New(line)
 	}
 	return errors.New(fallback)
+}
+
+// Outdated reports whether Python has been upgraded, or a library installed or removed, since the server started.
+func (s *Server) Outdated() bool {
+	for path, then := range s.sources {
+		now, _ := os.Stat(path)
+		if (now == nil) != (then == nil) || now != nil && (!os.SameFile(now, then) || !now.ModTime().Equal(then.ModTime())) {
+			return true
+		}
+	}
+	return false
 }
 
 // Ended reports whether the process is gone.

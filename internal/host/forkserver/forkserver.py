@@ -178,11 +178,18 @@ class Server:
             os._exit(code)  # An ordinary exit takes longer than most modules do.
 
 
+def library_folders() -> List[str]:
+    """Python reads these as it starts, and leaves a site folder off its path if that is missing."""
+    site = sys.modules.get("site")  # An old virtualenv's has neither function.
+    return [*sys.path, *getattr(site, "getsitepackages", list)(), getattr(site, "getusersitepackages", str)() or ""]
+
+
 def main(orders: str) -> None:
     given = json.loads(orders)
     os.set_inheritable(CONTROL_FD, False)
     sys.modules["forkserver"] = sys.modules[__name__]
     sys.meta_path.insert(0, Sources(given["files"]))
+    folders = library_folders()
     gc.disable()  # Imports leave little to collect, and looking for it is a tenth of their time.
     entry = importlib.import_module(given["entry"])
     entry.prepare(given["settings"])
@@ -192,7 +199,7 @@ def main(orders: str) -> None:
     sys.stdout.flush()
     control = socket.socket(socket.AF_UNIX, fileno=CONTROL_FD)
     server = Server(control, entry)
-    control.sendall(b"r")
+    control.sendall(json.dumps(folders).encode())
     server.run()
     atexit._run_exitfuncs()
     os._exit(0)

@@ -20,7 +20,7 @@ import (
 // A forker keeps one child ready, which is forked while the call before it still works.
 type forker struct {
 	*forkserver.Server
-	busy sync.WaitGroup // with children that are being forked, or are exiting
+	busy sync.WaitGroup // with calls, and with children that are being forked or are exiting
 
 	mu    sync.Mutex
 	spare func() (fork, error)

@@ -76,7 +76,7 @@ var Step = module.Define(module.Spec[Request, Result]{Name: StepName, Plan: Plan
 // Plan is the [module.PlanFunc] of a call.
 func Plan(ctx context.Context, h *module.Host, q Request, r *Result) ([]module.Change, error) {
 	if q.OnlyStart {
-		return nil, startPython(ctx, h, q)
+		return nil, warmUp(ctx, h, q)
 	}
 	if q.Deprecation != "" {
 		h.Warn("%s", q.Deprecation)
@@ -130,14 +130,14 @@ func prepare(ctx context.Context, h *module.Host, q Request) (launcher, error) {
 	return c.program(ctx)
 }
 
-// startPython does nothing if the host has yet to get core's files.
-func startPython(ctx context.Context, h *module.Host, q Request) error {
+// warmUp does nothing if the host has yet to get core's files.
+func warmUp(ctx context.Context, h *module.Host, q Request) error {
 	c, err := newCall(h, q)
 	if err == nil {
 		_, err = os.Stat(c.store.path(q.Shared[0]))
 	}
 	if err == nil {
-		_, err = c.server(ctx)
+		err = c.startPython(ctx)
 	}
 	return err
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tasker/tasker/internal/host/forkserver"
 	"github.com/tasker/tasker/internal/host/launch"
@@ -24,30 +24,23 @@ var parentFiles embed.FS
 type parent struct {
 	turn    launch.Gate // A call can give up waiting for it, if a warm-up hangs.
 	server  *forker
-	path    string
-	binary  os.FileInfo
-	retired []*forker // They may still have children.
+	retired sync.WaitGroup
 }
 
 type parentKey string
 
 func (p *parent) Close() error {
-	var errs []error
-	for _, server := range append(p.retired, p.server) {
-		if server != nil {
-			errs = append(errs, server.Close())
-		}
-	}
-	return errors.Join(errs...)
+	p.retire()
+	p.retired.Wait()
+	return nil
 }
 
-// usable is false once Python has ended, or a task has upgraded it.
-func (p *parent) usable() bool {
-	if p.server == nil || p.server.Ended() {
-		return false
+// retire ends the server once its calls have.
+func (p *parent) retire() {
+	if old := p.server; old != nil {
+		p.retired.Go(func() { _ = old.Close() }) // Nobody is left to tell.
 	}
-	now, err := os.Stat(p.path)
-	return err == nil && os.SameFile(now, p.binary) && now.ModTime().Equal(p.binary.ModTime())
+	p.server = nil
 }
 
 // startupEnv lists the variables that have their effect as Python starts.
@@ -66,6 +59,7 @@ func startupEnv(env map[string]string) []string {
 // AffectsStart reports whether a task's variables need a Python of their own.
 func AffectsStart(env map[string]string) bool { return len(startupEnv(env)) > 0 }
 
+// server gives a Python that is up to date. The caller ends its use of it with busy.Done.
 func (c call) server(ctx context.Context) (*forker, error) {
 	core, env := c.store.path(c.Shared[0]), startupEnv(c.env)
 	key := parentKey(fmt.Sprintf("%q %q %s", c.Interpreters, env, core))
@@ -75,24 +69,30 @@ func (c call) server(ctx context.Context) (*forker, error) {
 		return nil, err
 	}
 	defer leave()
-	if p.usable() {
-		return p.server, nil
-	}
-	p.retired, p.server = append(p.retired, p.server), nil
-	_, err = c.firstInterpreter(ctx, func(python []string) (err error) {
-		if p.binary, err = os.Stat(python[0]); err != nil {
+	if p.server == nil || p.server.Ended() || p.server.Outdated() {
+		p.retire()
+		_, err = c.firstInterpreter(ctx, func(python []string) error {
+			server, err := forkserver.Start(ctx, forkserver.Options{
+				Python: python, Env: env, Oldest: c.Oldest, Files: parentFiles, Entry: "tasker_module", Settings: map[string]string{"core": core},
+			})
+			if err == nil {
+				p.server = newForker(server)
+			}
 			return err
-		}
-		p.path = python[0]
-		server, err := forkserver.Start(ctx, forkserver.Options{
-			Python: python, Env: env, Oldest: c.Oldest, Files: parentFiles, Entry: "tasker_module", Settings: map[string]string{"core": core},
 		})
-		if err == nil {
-			p.server = newForker(server)
-		}
-		return err
-	})
+	}
+	if err == nil {
+		p.server.busy.Add(1)
+	}
 	return p.server, err
+}
+
+func (c call) startPython(ctx context.Context) error {
+	server, err := c.server(ctx)
+	if err == nil {
+		server.busy.Done()
+	}
+	return err
 }
 
 // firstInterpreter gives the first of the call's interpreters that try accepts.
@@ -122,12 +122,17 @@ func (c call) firstInterpreter(ctx context.Context, try func(command []string) e
 }
 
 func (c call) forked(ctx context.Context) (launcher, error) {
-	server, err := c.server(ctx)
-	if err != nil {
+	// A call that fails here has surely changed nothing.
+	if err := c.startPython(ctx); err != nil {
 		return nil, err
 	}
 	orders, err := json.Marshal(map[string]any{"env": c.env, "root": c.root, "name": c.Entry})
 	return func(ctx context.Context, host module.Reader) (module.Output, error) {
+		server, err := c.server(ctx)
+		if err != nil {
+			return module.Output{}, err
+		}
+		defer server.busy.Done()
 		out, secrets, err := server.run(ctx, host, string(orders)+"\n"+c.arguments())
 		for _, secret := range secrets {
 			c.host.Secret(secret)

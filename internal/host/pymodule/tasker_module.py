@@ -49,7 +49,6 @@ def prepare(settings: Dict[str, str]) -> None:
         json.loads("{}", cls=profiles.get_module_decoder("legacy", profiles.Direction.CONTROLLER_TO_MODULE))
         json.dumps({}, cls=profiles.get_module_encoder("legacy", profiles.Direction.MODULE_TO_CONTROLLER))
     rehearse()  # What that loads or works out once, no child has to.
-    importlib.invalidate_caches()  # The first time, Python 3.13 imports much for this.
 
 
 def before_fork() -> None:
@@ -159,7 +158,6 @@ def run(root: str, name: str, arguments: bytes) -> None:
 
     sys.path.insert(0, root)
     ansible.__path__.append(os.path.join(root, "ansible"))
-    importlib.invalidate_caches()  # A task may have installed a library since the fork.
     basic._ANSIBLE_ARGS = b'{"ANSIBLE_MODULE_ARGS": ' + arguments + b"}"
     add_packages(root, name)
     # runpy would search for the file, which takes as long as many modules do.
