@@ -48,7 +48,7 @@ func (a *lookahead) handOver() {
 		case !call.Follows || call.Live || call.Scope.Check || call.Scope.Become == nil || *call.Scope.Become != a.user || next.ctx.Err() != nil:
 			return
 		}
-		call.Scope.Become, call.Lock, call.Owes, call.Follows, call.Tentative, call.Relayed = nil, "", nil, i > 0, true, true
+		call.Scope.Become, call.Owes, call.Follows, call.Tentative, call.Relayed = nil, nil, i > 0, true, true
 		a.calls[i].early = a.lane.Send(call, Hooks{Started: func(int) {}}) // It has no debt for a program to hold.
 	}
 }

@@ -172,7 +172,8 @@ func (l *servedLane) forward(ctx context.Context, call wire.Call, hooks Hooks) (
 	}
 	l.ahead.user, l.ahead.lane = *call.Scope.Become, sub
 	caughtUp := c.relay(&call.Scope, &l.memory)
-	call.Lock, call.Owes, call.Follows, call.Tentative, call.Relayed = "", nil, false, false, true
+	// The child takes the call's lock too, since calls that are handed over early take it only there.
+	call.Owes, call.Follows, call.Tentative, call.Relayed = nil, false, false, true
 	reply, err := sub.Send(call, hooks).Wait(ctx)
 	if err != nil {
 		return nil, childError(user, err)
