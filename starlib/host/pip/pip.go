@@ -54,6 +54,7 @@ type result struct {
 	State        string   `out:"state" doc:"The parameter of that name."`
 	Requirements string   `out:"requirements" doc:"The parameter of that name."`
 	Virtualenv   string   `out:"virtualenv" doc:"The virtual environment."`
+	Command      []string `out:"cmd" doc:"The command that makes the change, without what holds a password."`
 	Stdout       string   `out:"stdout,late" doc:"What pip printed while it changed something."`
 	Stderr       string   `out:"stderr,late" doc:"What it printed as errors."`
 	StdoutLines  []string `out:"stdout_lines,late" cbor:"-" doc:"The lines of stdout."`
@@ -131,6 +132,7 @@ func plan(ctx context.Context, h *module.Host, p params, r *result) (changes []m
 	}
 	*r = result{Names: p.Names, Version: string(p.Version), State: p.State, Requirements: p.Requirements, Virtualenv: p.Virtualenv}
 	s := session{p, p.requirements(), r, id.Env["PATH"]}
+	r.Command = s.transaction().Argv
 
 	_, onlyPredicted := h.Noted("venv:" + p.Virtualenv)
 	_, err = h.Stat(p.Virtualenv + "/bin/activate")
