@@ -57,7 +57,7 @@ func (a *Ansible) recall(ctx context.Context, name string, r Request) (entry, er
 	if err != nil {
 		return entry{}, err
 	}
-	file := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q %s", a.cache.surroundings(), python, a.planDir, name)))
+	file := a.fileFor(python, name)
 	if e, ok := a.cache.load(file); ok {
 		return e, nil
 	}
@@ -65,10 +65,20 @@ func (a *Ansible) recall(ctx context.Context, name string, r Request) (entry, er
 	began := time.Now()
 	value, err := a.do(ctx, r, &told)
 	e := entry{Value: value, attached: told.attached}
-	if err == nil {
+	if err == nil && file == a.fileFor(python, name) { // A task may have installed a collection meanwhile.
 		a.cache.store(file, e, told.depends, began)
 	}
 	return e, err
+}
+
+// fileFor names an answer in the cache. Beyond [Ansible.Folders], the plan's folder bears on it only
+// through its collections, so all plans that have none share their answers.
+func (a *Ansible) fileFor(python []string, name string) string {
+	collections := filepath.Join(a.planDir, "collections")
+	if _, err := os.Stat(collections); err != nil || a.planDir == "" {
+		collections = ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q %s", a.cache.surroundings(), python, collections, name)))
 }
 
 // A cache keeps answers on disk. One that cannot be read or written only costs time.
