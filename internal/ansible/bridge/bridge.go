@@ -8,7 +8,11 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"go.starlark.net/starlark"
 
@@ -88,11 +92,32 @@ func describe(ctx context.Context, a *python.Ansible, name string, roles []strin
 	if _, err := a.Installation(ctx); err != nil {
 		return nil, err
 	}
-	d, err := python.Cached[*description](ctx, a, python.Request{Function: "modules.describe", Args: map[string]string{"name": name}, Roles: roles})
+	ask := func(roles []string) (*description, error) {
+		return python.Cached[*description](ctx, a, python.Request{Function: "modules.describe", Args: map[string]string{"name": name}, Roles: roles})
+	}
+	// A module may take a second to import, so plans with different roles share the answer where they can.
+	// No role takes the place of a collection's module, unless its name or its action leads out of the collection.
+	if collection := collectionPrefix.FindString(name); collection != "" && collection != "ansible.legacy." {
+		d, err := ask(slices.DeleteFunc(a.Folders(roles), lendsNothing))
+		if err != nil || d.Name == name && (d.Action == "" || strings.HasPrefix(d.Action, collection)) {
+			return d, err
+		}
+	}
+	d, err := ask(roles)
 	if err == nil && d.Missing != "" {
 		return nil, MissingError(d.Missing)
 	}
 	return d, err
+}
+
+var collectionPrefix = regexp.MustCompile(`^\w+\.\w+\.`)
+
+// lendsNothing reports whether a role lacks the folders that a module from elsewhere may draw on.
+func lendsNothing(role string) bool {
+	return !slices.ContainsFunc([]string{"module_utils", "doc_fragments"}, func(folder string) bool {
+		_, err := os.Stat(filepath.Join(role, folder))
+		return err == nil
+	})
 }
 
 // Find always gives a module, so that a call which is skipped needs no Ansible.
