@@ -3,6 +3,7 @@ package runtime
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"go.starlark.net/starlark"
 
@@ -192,27 +193,23 @@ func (r *run) planDir() string {
 
 // directory lists the inventory for plans. It is made again after add_host.
 type directory struct {
-	hosts  []*inventory.Host // with the implicit localhost last
-	names  []starlark.Value  // without it, in order of first mention
+	hosts  []*inventory.Host       // with the implicit localhost last
+	names  func() []starlark.Value // without it, in order of first mention
 	groups *starlark.Dict
 }
 
 func (r *run) newDirectory() *directory {
 	d := &directory{hosts: r.inventory.Hosts(), groups: &starlark.Dict{}}
-	for _, h := range r.inventory.Mentioned() {
-		d.names = append(d.names, starlark.String(h.Name))
-	}
+	mentioned := r.inventory.Mentioned()
+	d.names = sync.OnceValue(func() []starlark.Value { return inventory.NamesOf(mentioned) })
 	for _, name := range []string{"localhost", "127.0.0.1", "::1"} {
 		if h := r.inventory.Host(name); h != nil && !slices.Contains(d.hosts, h) {
 			d.hosts = append(slices.Clip(d.hosts), h)
 		}
 	}
 	for _, g := range r.inventory.Groups() {
-		var names []string
-		for _, h := range r.inventory.Members(g) {
-			names = append(names, h.Name)
-		}
-		_ = d.groups.SetKey(starlark.String(g.Name), py.Strings(names)) // a string is hashable
+		names := starlark.NewList(inventory.NamesOf(r.inventory.Members(g)))
+		_ = d.groups.SetKey(starlark.String(g.Name), names) // a string is hashable
 	}
 	d.groups.Freeze()
 	return d
@@ -228,7 +225,7 @@ func (vs *variables) directory() *directory {
 func (vs *variables) allHostVars() *vars.View {
 	h := vs.host
 	return &vars.View{Noun: "host", Abort: h.pipeline.abort,
-		Keys: func() []starlark.Value { return vs.directory().names },
+		Keys: func() []starlark.Value { return vs.directory().names() },
 		Find: func(key starlark.Value) (starlark.Value, bool, error) {
 			h.pipeline.catchUp()
 			name, _ := key.(starlark.String)

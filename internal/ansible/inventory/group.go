@@ -76,10 +76,16 @@ func (inv *Inventory) Members(g *Group) []*Host {
 	defer inv.membersMu.Unlock()
 	hosts, ok := inv.members[g]
 	if !ok {
+		inv.walks++
 		for _, member := range reach([]*Group{g}, func(g *Group) []*Group { return g.children }) {
-			hosts = append(hosts, member.hosts...)
+			hosts = slices.Grow(hosts, len(member.hosts))
+			for _, h := range member.hosts {
+				if h.lastWalk != inv.walks {
+					h.lastWalk, hosts = inv.walks, append(hosts, h)
+				}
+			}
 		}
-		hosts = slices.Clip(unique(hosts))
+		hosts = slices.Clip(hosts)
 		inv.members[g] = hosts
 	}
 	return hosts

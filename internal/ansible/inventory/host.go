@@ -17,6 +17,22 @@ type Host struct {
 	lineage *lineage // its groups' variables
 	inline  []*layer // from inventory sources
 	files   []*layer // from host_vars, then Options.ExtraVars
+
+	nameValue starlark.Value // made once, since the lists of names are made again after each AddHost
+	lastWalk  int            // the latest of Inventory.walks that came to it
+}
+
+func newHost(name string, inline ...*layer) *Host {
+	return &Host{Name: name, nameValue: starlark.String(name), inline: inline}
+}
+
+// NamesOf gives the names of hosts as values for a plan.
+func NamesOf(hosts []*Host) []starlark.Value {
+	names := make([]starlark.Value, len(hosts))
+	for i, h := range hosts {
+		names[i] = h.nameValue
+	}
+	return names
 }
 
 // A lineage is what all hosts with the same groups share.

@@ -62,6 +62,7 @@ type Inventory struct {
 
 	membersMu sync.Mutex
 	members   map[*Group][]*Host
+	walks     int // counts the lists that Members has made, which thus needs no set to find repeats
 }
 
 // Load reads the sources in order. Any mistake in them is an error, and so is a
@@ -185,7 +186,7 @@ func isLocalName(name string) bool {
 func implicitLocalhost() *Host {
 	local := new(layer)
 	local.define("ansible_connection", starlark.String("local"), place{file: "implicit localhost"})
-	return &Host{Name: "localhost", inline: []*layer{local}}
+	return newHost("localhost", local)
 }
 
 func (inv *Inventory) register(h *Host) {
@@ -205,7 +206,7 @@ func (inv *Inventory) ensureHost(name string, port int, at place, origin *layer)
 	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		return nil, at.errorf("%q is not a valid host name", name)
 	}
-	h := &Host{Name: name}
+	h := newHost(name)
 	if origin != nil {
 		h.inline = append(h.inline, origin)
 	}
