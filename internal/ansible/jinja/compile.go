@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,6 +65,7 @@ func compile(name, source string, firstLine int, config syntax.Config) (*program
 	for _, r := range c.references {
 		r.resolve(c.program)
 	}
+	slices.SortFunc(c.uses, func(a, b Use) int { return cmp.Or(a.Line-b.Line, a.Col-b.Col) })
 	return c.program, c.err
 }
 

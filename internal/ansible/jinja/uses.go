@@ -1,7 +1,6 @@
 package jinja
 
 import (
-	"cmp"
 	"slices"
 
 	"go.starlark.net/starlark"
@@ -29,12 +28,12 @@ type Use struct {
 }
 
 // Uses lists the filters and tests, and the literal names of lookups and templates, in order of position.
-// That includes the literal names given to map, select and their kin.
+// That includes the literal names given to map, select and their kin. The list is shared and must not be changed.
 func (t *Template) Uses() []Use {
 	if t.program == nil {
 		return nil
 	}
-	return slices.SortedFunc(slices.Values(t.program.uses), func(a, b Use) int { return cmp.Or(a.Line-b.Line, a.Col-b.Col) })
+	return t.program.uses
 }
 
 func usesOf(file *syntax.File) (uses []Use) {
@@ -45,6 +44,7 @@ func usesOf(file *syntax.File) (uses []Use) {
 			}
 		}
 	}
+	uses = slices.Grow(uses, len(file.Filters))
 	for _, f := range file.Filters {
 		if f.Test {
 			uses = append(uses, Use{KindTest, f.Name, f.NameAt.Line, f.NameAt.Col, f.Branched})
