@@ -249,7 +249,7 @@ func (f *frame) resultField(r result, id *syntax.Ident) value {
 func (f *frame) member(namespace *Builtin, id *syntax.Ident) value {
 	if kind, ok := namespace.holds(); ok {
 		if !f.tracing && !f.probed[id.Name] {
-			f.plugins.use(findingAt(id.NamePos, Error, ""), kind, id.Name)
+			f.usePlugin(findingAt(id.NamePos, Error, ""), kind, id.Name)
 		}
 		return &Builtin{Name: namespace.Name + "." + id.Name}
 	}

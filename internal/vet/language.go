@@ -41,7 +41,7 @@ func (f *frame) callFunction(b *Builtin, c call) value {
 			}
 		case bind.CalledLookup:
 			if lookup, known := knownText(args.value(name)); known && !f.tracing {
-				f.plugins.use(findingAt(args.get(name).pos, Error, ""), jinja.KindLookup, lookup)
+				f.usePlugin(findingAt(args.get(name).pos, Error, ""), jinja.KindLookup, lookup)
 			}
 		case bind.OptionalFiles:
 			for _, file := range args.texts(name) {

@@ -68,7 +68,7 @@ func (f *frame) checkUses(t *jinja.Template, top string, level Level) (included 
 		}
 		switch u.Kind {
 		case jinja.KindFilter, jinja.KindTest, jinja.KindLookup:
-			f.plugins.use(at, u.Kind, u.Name)
+			f.usePlugin(at, u.Kind, u.Name)
 		case jinja.KindTemplate:
 			candidates := slices.Concat(f.search("templates").InRoles(u.Name), f.Files.Included(u.Name, f.file.Path, top, t.Name()))
 			path, err := f.Files.First(u.Name, candidates)
@@ -100,8 +100,11 @@ type pluginUse struct {
 	plugin jinja.Plugin
 }
 
-func (c *pluginChecks) use(at Finding, kind jinja.Kind, name string) {
-	c.used = append(c.used, pluginUse{at, jinja.Plugin{Kind: kind, Name: name}})
+// usePlugin keeps only the uses that may be wrong, since a long template has very many.
+func (c *checker) usePlugin(at Finding, kind jinja.Kind, name string) {
+	if p := (jinja.Plugin{Kind: kind, Name: name}); c.Jinja.Find(p) == nil {
+		c.plugins.used = append(c.plugins.used, pluginUse{at, p})
+	}
 }
 
 func (c *pluginChecks) declare(kind jinja.Kind, name value, pos syntax.Position) {
@@ -119,7 +122,7 @@ func (c *checker) reportPlugins() {
 	}
 	for _, u := range c.plugins.used {
 		p := u.plugin
-		if c.plugins.unnamed[p.Kind] > 0 || c.Jinja.Find(p) != nil || slices.Contains(own[p.Kind], p.Name) {
+		if c.plugins.unnamed[p.Kind] > 0 || slices.Contains(own[p.Kind], p.Name) {
 			continue
 		}
 		var why error
