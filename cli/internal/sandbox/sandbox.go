@@ -135,20 +135,21 @@ func (w *World) Connect(_ context.Context, l runtime.Login) (io.ReadWriteCloser,
 	if err != nil {
 		return nil, err
 	}
-	config := m.agent()
+	config := m.agent(&m.disk.locks)
 	config.Become = func(_ context.Context, b wire.Become) (io.ReadWriteCloser, error) {
 		other, err := m.as(b.User)
 		if err != nil {
 			return nil, err
 		}
-		return agent.InProcess(other.agent()), nil
+		// It stands for another process, and takes the locks that its parent already holds.
+		return agent.InProcess(other.agent(&agent.Locks{Canonical: m.disk.locks.Canonical})), nil
 	}
 	return agent.InProcess(config), nil
 }
 
-func (m *machine) agent() agent.Config {
+func (m *machine) agent(locks *agent.Locks) agent.Config {
 	steps := agent.StepsOf(append(host.Modules(), m.factsModule()))
-	return agent.Config{Steps: steps, Locks: &m.disk.locks, System: func(o system.Options) module.Writer {
+	return agent.Config{Steps: steps, Locks: locks, System: func(o system.Options) module.Writer {
 		call := *m
 		call.options = o
 		return &call

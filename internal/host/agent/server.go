@@ -22,7 +22,7 @@ type Config struct {
 	System func(system.Options) module.Writer
 	// Become starts an agent for another user. If nil, everything runs as this one.
 	Become func(context.Context, wire.Become) (io.ReadWriteCloser, error)
-	// Locks is shared by the agents of one process.
+	// Locks is shared by the agents of one process, but never with an agent that Become starts.
 	Locks *Locks
 	// Hint is what the agent was started with, which may be a [WarmUp].
 	Hint []byte
