@@ -136,10 +136,13 @@ func (p *Plan) verify(q *WriteRequest) (err error) {
 	if q.Content.Sum, err = q.Content.Checksum(p.ctx, p.h); err != nil {
 		return err
 	}
-	if !strings.EqualFold(q.Content.Sum, q.Checksum) {
-		return fmt.Errorf("the source's SHA-1 is %s, but checksum asks for %s", q.Content.Sum, q.Checksum)
+	switch {
+	case strings.EqualFold(q.Content.Sum, q.Checksum):
+		return nil
+	case p.h.GivenSecret || p.anyMarked(q.sources...)():
+		return fmt.Errorf("the source holds a secret, and its SHA-1 is not the %s that checksum asks for", q.Checksum)
 	}
-	return nil
+	return fmt.Errorf("the source's SHA-1 is %s, but checksum asks for %s", q.Content.Sum, q.Checksum)
 }
 
 // destination finds the file that a request means, and plans the folders that a final slash asks for.
